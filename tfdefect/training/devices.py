@@ -8,10 +8,9 @@ from pathlib import Path
 
 import keras
 import tensorflow as tf
-from numpy._core._multiarray_umath import __cpu_features__
 
 from tfdefect.cluster import workers
-from tfdefect.cores import usable_cores
+from tfdefect.cores import has_instructions, usable_cores
 from tfdefect.layers import ConvNorm, DeconvolutionModule, PredictionModule
 from tfdefect.quiet import silenced
 
@@ -96,5 +95,5 @@ def _fastest_precision() -> str:
         oldest = min(each.get("compute_capability", (0, 0)) for each in details)
         return "bfloat16" if oldest >= (8, 0) else "float16" if oldest >= (7, 0) else "float32"
     # Only oneDNN's kernels use the instructions; TensorFlow's own emulate them, slowly.
-    native = __cpu_features__.get("AVX512BF16") and os.getenv("TF_ENABLE_ONEDNN_OPTS") != "0"
+    native = has_instructions("AVX512BF16") and os.getenv("TF_ENABLE_ONEDNN_OPTS") != "0"
     return "bfloat16" if native else "float32"
