@@ -137,7 +137,7 @@ class AutopartsConfig(PretrainedConfig):
     """Queries and supports are resized to this square."""
     base: Path | None = None
     """A run of this recipe to fine-tune, with its backbones frozen. It fixes the network."""
-    backbone: Literal["resnet18", "resnet50"] = "resnet50"
+    backbone: Literal["mobilenetv4", "resnet18", "resnet50"] = "resnet50"
     width: Annotated[int, Field(gt=0, multiple_of=4)] = 256
     """Channels in the pyramid and the heads."""
     equalise: bool = True

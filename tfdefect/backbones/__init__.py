@@ -65,8 +65,8 @@ def build_backbone(
         Random weights are never frozen.
     frozen_depthwise: whether depthwise kernels do not learn either. They hold few weights, but
         their gradients take a third of a step on a CPU.
-    options: for every `ConvNorm`, such as `fixed_statistics=True`; or a ResNet's `feedback`
-        inputs, which the model then takes after the picture.
+    options: for every `ConvNorm`, such as `fixed_statistics=True`; or, for ResNets and
+        MobileNetV4, `feedback` inputs, which the model then takes after the picture.
     """
     backbone = BACKBONES[name]
     images = keras.Input((*size, 3))

@@ -3,12 +3,13 @@
 Layers carry timm's names, with `-` for `.`, so that its weights find their place.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from keras import KerasTensor, layers
 
+from tfdefect.backbones.feedback import fed_back
 from tfdefect.layers import ConvNorm
 
 # Expansion, channels, repeats, stride.
@@ -55,13 +56,16 @@ def mobilenetv2_norm_name(conv: str) -> str:
     return f"{block}bn{order.index(kind) + 1}" if block else {"stem": "bn1", "head": "bn2"}[kind]
 
 
-def mobilenetv4(x: KerasTensor, **options: Any) -> dict[str, KerasTensor]:
-    """`options` go to every `ConvNorm`."""
+def mobilenetv4(
+    x: KerasTensor, *, feedback: Sequence[KerasTensor] = (), **options: Any
+) -> dict[str, KerasTensor]:
+    """`feedback`: see `fed_back`. `options` go to every `ConvNorm`."""
     conv: Callable[..., ConvNorm] = partial(ConvNorm, **options)
     features = {}
     x = conv(32, 3, 2, name="conv_stem")(x)
     for stage, (wide, channels) in enumerate(((32, 32), (96, 64))):
         x = conv(wide, 3, 2, name=f"blocks-{stage}-0-conv")(x)
+        x = fed_back(x, feedback, stage)
         x = features[f"C{stage + 2}"] = conv(channels, name=f"blocks-{stage}-1-conv")(x)
     for stage, (channels, blocks) in enumerate(_V4_STAGES, start=2):
         for block, (first, middle, expansion) in enumerate(blocks):
@@ -72,8 +76,7 @@ def mobilenetv4(x: KerasTensor, **options: Any) -> dict[str, KerasTensor]:
             if middle:
                 x = conv(None, middle, 1 if block else 2, name=name + "dw_mid-conv")(x)
             x = conv(channels, activation=None, name=name + "pw_proj-conv")(x)
-            if block:
-                x = layers.add([shortcut, x])
+            x = layers.add([shortcut, x]) if block else fed_back(x, feedback, stage)
         features[f"C{stage + 2}"] = x
     return {**features, "top": conv(960, name="blocks-4-0-conv")(x)}
 

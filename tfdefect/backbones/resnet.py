@@ -6,6 +6,7 @@ from typing import Any
 
 from keras import KerasTensor, layers
 
+from tfdefect.backbones.feedback import fed_back
 from tfdefect.backbones.weights import NEW
 from tfdefect.layers import ConvNorm
 
@@ -24,7 +25,7 @@ def resnet(
     """`dilate_last` keeps C5 at stride 16. `options` go to every `ConvNorm`.
 
     between: adds layers between stages. It gets a prefix for their names that marks them as new.
-    feedback: maps that are added to the first block of C3, C4 and C5, at first times zero.
+    feedback: see `fed_back`.
     """
     conv: Callable[..., ConvNorm] = partial(ConvNorm, **options)
     features = {}
@@ -47,11 +48,8 @@ def resnet(
             if shortcut.shape[-1] != x.shape[-1]:
                 project = conv(x.shape[-1], 1, stride, activation=None, name=name + "downsample-0")
                 shortcut = project(shortcut)
-            terms = [shortcut, x]
-            if feedback and stage and not block:
-                silent = {"kernel_initializer": "zeros", "name": f"{NEW}{stage}-feedback"}
-                terms.append(layers.Conv2D(x.shape[-1], 1, **silent)(feedback[stage - 1]))
-            x = layers.Activation("relu")(layers.add(terms))
+            x = layers.add([shortcut, x])
+            x = layers.Activation("relu")(x if block else fed_back(x, feedback, stage))
         if between and stage < 3:
             x = between(x, f"{NEW}{stage}-")
         features[f"C{stage + 2}"] = x
