@@ -1,7 +1,17 @@
 # The few-shot paper's detector at a size that two CPU cores can train: the same parts and losses,
-# on ResNet-18, a quarter as wide, with smaller pictures and fewer regions.
+# on MobileNetV4, an eighth as wide, with smaller pictures and fewer regions.
 extends: fewshot_autoparts
-model: {backbone: resnet18, frozen: 5, size: 128, width: 64, ways: 2, shots: 1, sampled: 32, regions: 30, samples: 1}
+model:
+  backbone: mobilenetv4
+  frozen: 5
+  frozen_depthwise: true
+  size: 160
+  width: 32
+  ways: 2
+  shots: 1
+  sampled: 32
+  regions: 30
+  samples: 1
 train:
   minutes: 25
   batch: 4

@@ -29,6 +29,13 @@ def of_classes(dataset: Dataset, names: tuple[str, ...], split: str) -> list[Sam
     return chosen
 
 
+def drawn(dataset: Dataset, names: tuple[str, ...], shots: int, draw: int) -> list[Sample]:
+    """`shots` training pictures of each class. Draws 0 to 6 are disjoint."""
+    pool = of_classes(dataset, names, "train")
+    by_class = ([each for each in pool if each.box_labels[0] == name] for name in names)
+    return [sample for samples in by_class for sample in samples[draw::7][:shots]]
+
+
 def written(dataset: Dataset, samples: list[Sample], names: tuple[str, ...], folder: Path) -> Path:
     write_yolo(replace(dataset, samples=samples), list(names), folder)
     return folder
@@ -50,7 +57,6 @@ def main() -> None:
     args = parser.parse_args()
     dataset = load_dataset(DataConfig(path=args.set))
     old_test, new_test = (of_classes(dataset, names, "test") for names in (BASE, NEW))
-    pool = of_classes(dataset, NEW, "train")
 
     row("Method", "Pictures a class", "New classes, mAP50", "Base classes", "Longest, s")
     with workspace() as scratch:
@@ -70,11 +76,7 @@ def main() -> None:
             for shots in args.shots:
                 new, old, seconds = [], [], []
                 for draw in range(args.draws):
-                    few = [
-                        sample
-                        for name in NEW
-                        for sample in [s for s in pool if s.box_labels[0] == name][draw::7][:shots]
-                    ]
+                    few = drawn(dataset, NEW, shots, draw)
                     if method == "yolo":  # it insists on validating
                         own = [replace(each, split="val") for each in few]
                         alone = replace(dataset, samples=few + own + new_test, classes=list(NEW))
