@@ -11,3 +11,6 @@ train:
   optimizer: {name: adamw, learning_rate: 0.003, backbone_factor: 0.15, weight_decay: 0.05}
   schedule: {name: cosine, warmup: 0.05}
   augment: {flip: true, scale: 0.4, whole: true, light: 0.4, varied: true, blend: 0.5}
+gpu:
+  model: {frozen_depthwise: false}
+  train: {batch: 32}

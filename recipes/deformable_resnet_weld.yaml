@@ -15,3 +15,5 @@ train:
   optimizer: {name: sgd, learning_rate: 0.001, offset_factor: 0.1, momentum: 0.9, weight_decay: 1.0e-4}
   schedule: {name: cosine}
   augment: {flip: true, rotate: 10}
+gpu:
+  train: {xla: true}

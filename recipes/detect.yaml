@@ -10,3 +10,6 @@ train:
   optimizer: {name: adamw, learning_rate: 0.003, backbone_factor: 0.4, weight_decay: 0.05, clip: 10}
   schedule: {name: cosine, warmup: 0.03}
   augment: {flip: true, scale: 0.3, shift: 0.05, light: 0.25, varied: true}
+gpu:
+  model: {frozen: 0, frozen_depthwise: false}
+  train: {batch: 32}

@@ -16,3 +16,5 @@ train:
   optimizer: {name: sgd, learning_rate: 0.001, momentum: 0.9, weight_decay: 0.0005}
   schedule: {name: drops, warmup: 0.0125, at: [0.7, 0.875], factor: 0.1}
   augment: {flip: true, rotate: 5, scale: 0.1, shift: 0.05, light: 0.3, zoom_out: 4, crop: true}
+gpu:
+  train: {xla: true}

@@ -65,14 +65,19 @@ def parse_settings(settings: Iterable[str]) -> Tree:
     return parsed
 
 
-def load_recipe(source: str | Path, settings: Mapping[str, Any] | None = None) -> Recipe:
-    """`settings` maps dotted keys to values; its relative paths start from the working folder."""
+def load_recipe(
+    source: str | Path, settings: Mapping[str, Any] | None = None, *, gpu: bool = False
+) -> Recipe:
+    """`settings` maps dotted keys to values; its relative paths start from the working folder.
+
+    gpu: whether each file's `gpu` section replaces that file's own values.
+    """
     changes: Tree = {}
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
         changes = _merge(changes, value)
-    tree = _extend(_read(find_recipe(source), ()), _anchor(changes, Path.cwd()))
+    tree = _extend(_read(find_recipe(source), (), gpu), _anchor(changes, Path.cwd()))
     try:
         return Recipe.model_validate(tree)
     except ValidationError as invalid:
@@ -90,7 +95,7 @@ def recipe_yaml(recipe: Recipe) -> str:
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
 
 
-def _read(path: Path, heirs: tuple[Path, ...]) -> Tree:
+def _read(path: Path, heirs: tuple[Path, ...], gpu: bool) -> Tree:
     path = path.resolve()
     if path in heirs:
         raise DefectError(f"{path}: extends itself. Set `extends` to another recipe, or to null.")
@@ -101,11 +106,14 @@ def _read(path: Path, heirs: tuple[Path, ...]) -> Tree:
         raise DefectError(f"{path}: is not a recipe. It should start like `task: classify`.")
     task = tree.get("task")
     base = tree.pop("extends", task if str(task) in MODEL_CONFIGS else None)
-    tree = _anchor(tree, path.parent)
+    for_gpu = tree.pop("gpu", None) or {}
+    if not isinstance(for_gpu, dict) or set(for_gpu) - {"model", "train"}:
+        raise DefectError(f"{path}: `gpu` may hold only `model` and `train` sections.")
+    tree = _anchor(_extend(tree, for_gpu) if gpu else tree, path.parent)
     if base is None:
         return tree
     parent = packaged_recipes().get(str(base)) or find_recipe(path.parent / str(base))
-    return _extend(_read(parent, (*heirs, path)), tree)
+    return _extend(_read(parent, (*heirs, path), gpu), tree)
 
 
 def _parse(text: bytes | str, source: object) -> Any:

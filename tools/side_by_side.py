@@ -27,12 +27,12 @@ class Finished:
         return json.loads(self.output)
 
 
-def timed(*command: object) -> Finished:
+def timed(*command: object, check: bool = True) -> Finished:
     started = time.monotonic()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if status and check:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return Finished(output, time.monotonic() - started, usage.ru_maxrss / 1e6)
 
@@ -51,8 +51,8 @@ def peer(script: str, *arguments: object) -> Finished:
     return timed("env", *tuning, python, TOOLS / "peers" / script, *arguments)
 
 
-def ours(*arguments: object) -> Finished:
-    return timed(Path(sys.executable).with_name("tfdefect"), *arguments)
+def ours(*arguments: object, check: bool = True) -> Finished:
+    return timed(Path(sys.executable).with_name("tfdefect"), *arguments, check=check)
 
 
 def train(recipe: str, data: Path, out: Path, *options: object) -> tuple[dict[str, Any], Finished]:

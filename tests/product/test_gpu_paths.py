@@ -1,9 +1,13 @@
-"""What GPUs would run, forced onto two logical CPU devices, each in a process of its own."""
+"""What GPUs would run, forced onto two logical CPU devices."""
 
 import subprocess
 import sys
 
 import pytest
+
+import tfdefect
+from tfdefect.recipe_files import load_recipe
+from tfdefect.training import devices
 
 PROGRAM = """
 import sys
@@ -17,7 +21,7 @@ from tfdefect.jobs.train import dataset_for
 from tfdefect.recipe_files import load_recipe, parse_settings
 
 forced = {"train.precision": "float16", "train.xla": True, "train.batch": 2}
-recipe = load_recipe(sys.argv[1], parse_settings(sys.argv[2:]) | forced)
+recipe = load_recipe(sys.argv[1], parse_settings(sys.argv[2:]) | forced, gpu=True)
 with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     plan, stepper = prepare(recipe, dataset_for(recipe))
 before = [each.numpy() for each in plan.model.trainable_weights]
@@ -46,3 +50,12 @@ def test_every_recipe_learns_in_float16_under_xla_on_two_devices(recipe):
     command = [sys.executable, "-c", PROGRAM, recipe, *SETTINGS[recipe]]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
+
+
+def test_with_a_gpu_a_run_takes_and_stores_the_gpus_defaults(folders, tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
+    settings = {"train.steps": 2, "model.size": 32}
+    run = tfdefect.train("classify", folders, out=tmp_path, settings=settings)
+    stored = load_recipe(run.path / "recipe.yaml")
+    assert not stored.model.frozen_depthwise
+    assert run.metrics["training"]["pictures"] == 2 * stored.train.batch == 64

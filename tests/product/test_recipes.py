@@ -13,9 +13,10 @@ def written(folder, text, name="mine.yaml"):
 
 
 @pytest.mark.parametrize("name", packaged_recipes())
-def test_packaged_recipes_load_and_survive_being_saved(name, tmp_path):
-    recipe = load_recipe(name)
-    assert load_recipe(written(tmp_path, recipe_yaml(recipe))) == recipe
+@pytest.mark.parametrize("gpu", [False, True])
+def test_packaged_recipes_load_and_survive_being_saved_for_any_device(name, gpu, tmp_path):
+    recipe = load_recipe(name, gpu=gpu)
+    assert load_recipe(written(tmp_path, recipe_yaml(recipe)), gpu=not gpu) == recipe
 
 
 def test_a_users_recipe_starts_from_its_tasks_defaults(tmp_path):
@@ -97,3 +98,16 @@ def test_a_misspelt_name_gets_a_suggestion():
 def test_the_reference_page_matches_the_schema():
     tool = runpy.run_path(Path(__file__).parents[2] / "tools" / "recipe_reference.py")
     assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"]()
+
+
+def test_a_gpu_section_replaces_its_own_files_values_and_no_heirs(tmp_path):
+    assert load_recipe("detect").model.frozen_depthwise
+    assert not load_recipe("detect", gpu=True).model.frozen_depthwise
+    mine = written(
+        tmp_path, "task: detect\ntrain: {batch: 5, steps: 9}\ngpu: {train: {minutes: 2}}"
+    )
+    config = load_recipe(mine, gpu=True).train
+    assert (config.batch, config.steps, config.minutes) == (5, None, 2)
+    assert load_recipe(mine, {"train.minutes": 1}, gpu=True).train.minutes == 1
+    with pytest.raises(DefectError, match="only `model` and `train`"):
+        load_recipe(written(tmp_path, "task: detect\ngpu: {data: {good: ok}}"))

@@ -64,12 +64,13 @@ def _training(source: str | Path, settings: Mapping[str, Any], seconds: float) -
     from tfdefect.recipe_files import load_recipe
 
     started = time.perf_counter()
-    recipe = load_recipe(source, settings)
-    dataset = dataset_for(recipe)
+    dataset = dataset_for(load_recipe(source, settings))
     import_tensorflow(for_training=True)
     from tfdefect.jobs.session import prepare
-    from tfdefect.training.devices import device_name
+    from tfdefect.pipeline.batches import batches
+    from tfdefect.training.devices import device_name, has_gpu
 
+    recipe = load_recipe(source, settings, gpu=has_gpu())
     plan, stepper = prepare(recipe, dataset)
     if stepper is None or plan.course is None:
         raise DefectError(f"{source}: takes no training steps to time. Benchmark its run instead.")
@@ -77,7 +78,10 @@ def _training(source: str | Path, settings: Mapping[str, Any], seconds: float) -
     stepper(rate)
     first_step = time.perf_counter() - started
     steps = _durations(lambda: stepper(rate), seconds)
-    height, width = plan.course.examples.batch([0])["pixels"].shape[1:3]
+    made = iter(batches(plan.course.examples, stepper.batch))
+    height, width = next(made)["pixels"].shape[-3:-1]
+    # The mean of the later half: batches come in bursts, and the first ones decode their pictures.
+    waits = _durations(lambda: next(made), seconds / 2)
     return {
         "format": "recipe",
         "device": device_name(),
@@ -86,6 +90,7 @@ def _training(source: str | Path, settings: Mapping[str, Any], seconds: float) -
         "batch": stepper.batch,
         "first_step_s": round(first_step, 2),
         "training_images_per_second": round(stepper.batch / float(np.median(steps)), 1),
+        "pipeline_images_per_second": round(stepper.batch / np.mean(waits[len(waits) // 2 :])),
     }
 
 

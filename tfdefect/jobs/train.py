@@ -79,7 +79,10 @@ def train(
             dataset = as_saved(dataset, earlier / SPLIT_FILE)
         note_dataset(dataset)
         from tfdefect.jobs.session import Session
+        from tfdefect.training.devices import has_gpu
 
+        if has_gpu() and not earlier:
+            resolved = _resolve(recipe, changes, gpu=True)
         session = Session(resolved, dataset, started)
         if not is_chief():
             folder = earlier or folder or next(f for f in default_folders(name) if not f.exists())
@@ -121,9 +124,9 @@ def _read_while_importing(recipe: Recipe) -> Dataset:
     return dataset
 
 
-def _resolve(source: str | Path, changes: Mapping[str, Any]) -> Recipe:
+def _resolve(source: str | Path, changes: Mapping[str, Any], *, gpu: bool = False) -> Recipe:
     """A paper's schedule takes hours, which drawn pictures are not worth: they get a trial."""
-    recipe = load_recipe(source, changes)
+    recipe = load_recipe(source, changes, gpu=gpu)
     config, asked = recipe.train, any(f"train.{limit}" in changes for limit in LIMITS)
     if recipe.data.path or asked or not any(getattr(config, limit) for limit in LIMITS):
         return recipe

@@ -27,6 +27,10 @@ _BULK_LAYERS = (
 _NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 
 
+def has_gpu() -> bool:
+    return bool(tf.config.list_physical_devices("GPU"))
+
+
 def default_strategy() -> tf.distribute.Strategy:
     """The strategy in whose scope we are; else `TF_CONFIG`'s machines; else all local GPUs."""
     if tf.distribute.has_strategy():
@@ -49,7 +53,7 @@ def lanes(strategy: tf.distribute.Strategy) -> int:
 
     These networks' operations are so short that sharing each among cores is mostly waiting.
     """
-    alone = strategy.num_replicas_in_sync == 1 and not tf.config.list_physical_devices("GPU")
+    alone = strategy.num_replicas_in_sync == 1 and not has_gpu()
     return 2 if alone else 1
 
 
@@ -64,7 +68,7 @@ def device_name() -> str:
 
 def idle_gpu_advice() -> str | None:
     hidden = "CUDA_VISIBLE_DEVICES" in os.environ
-    if hidden or not _NVIDIA_DRIVER.exists() or tf.config.list_physical_devices("GPU"):
+    if hidden or not _NVIDIA_DRIVER.exists() or has_gpu():
         return None
     return (
         "There is an NVIDIA card that TensorFlow cannot use. Install tfdefect with its `gpu` "

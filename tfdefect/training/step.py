@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
 
+from tfdefect.cluster import workers
 from tfdefect.errors import DefectError
 from tfdefect.pipeline.batches import Examples, batches
 from tfdefect.recipe import OptimizerConfig
@@ -102,7 +103,7 @@ class Stepper:
 
     def agree(self, *values: float) -> list[float]:
         """The mean of each over all machines, whose clocks and signals differ."""
-        if self._strategy.num_replicas_in_sync == 1:
+        if workers() == 1:
             return list(values)
         return self._mean(np.array(values)).numpy().tolist()
 
