@@ -6,7 +6,8 @@ data: {drawn: glass}
 model: {name: mobilenetv2_diode, size: 224, activation: leaky_relu, slope: 0.1, weights: null}
 train:
   epochs: 60
-  batch: 32
+  batch: 16
+  average: 0.1
   # The paper's own rate and penalty are in mobilenetv2_diode_stated.yaml.
   optimizer: {name: sgd, learning_rate: 0.01, momentum: 0.9, l2: 4.0e-5}
   schedule: {name: exponential, factor: 0.99, every: 10}
