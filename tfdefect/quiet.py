@@ -3,19 +3,28 @@
 import gc
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tfdefect.cores import has_instructions, usable_cores
 
+_REDIRECTING = threading.RLock()  # Or one thread may restore what another has put in place.
+
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """Discard standard error and output, also what C++ code writes there."""
+def silenced(*, output: bool = True) -> Iterator[None]:
+    """Discard standard error and, with `output`, standard output: also what C++ code writes."""
+    with _REDIRECTING, _discarding((1, 2) if output else (2,)):
+        yield
+
+
+@contextmanager
+def _discarding(descriptors: tuple[int, ...]) -> Iterator[None]:
     sys.stdout.flush()
     sys.stderr.flush()
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    saved = {descriptor: os.dup(descriptor) for descriptor in descriptors}
     try:
         with Path(os.devnull).open("wb") as nowhere:
             for descriptor in saved:

@@ -24,7 +24,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Side = Annotated[int, Field(ge=16, le=65536)]
 _as_number = BeforeValidator(lambda value: int(value) if str(value).isdecimal() else value)
-Backbone = Literal["mobilenetv4", "mobilenetv2", "resnet18", "resnet50"]
+BackboneName = Literal["mobilenetv4", "mobilenetv2", "resnet18", "resnet50"]
 
 
 def nearest(word: str, known: Any) -> str:
@@ -87,7 +87,7 @@ class PretrainedConfig(ModelConfig):
 class BackboneConfig(PretrainedConfig):
     """The default classifier, named after its backbone."""
 
-    name: Backbone
+    name: BackboneName
     frozen: NonNegativeInt | None = None  # type: ignore[assignment]
     """How many of the backbone's first convolutions keep their pretrained weights. Without it, 3;
     or 13 for a classifier with under 150 pictures in a typical defect class."""
@@ -96,7 +96,7 @@ class BackboneConfig(PretrainedConfig):
 class DetectorConfig(PretrainedConfig):
     """The default detector. Its `size` scales pictures to fit, and keeps their shape."""
 
-    name: Backbone
+    name: BackboneName
     width: PositiveInt = 64
     """Channels in the pyramid and the head."""
     strides: (
@@ -120,7 +120,7 @@ class DssdConfig(PretrainedConfig):
     name: Literal["dssd"]
     size: Annotated[Literal[300], _as_number] = 300
     """Its priors and levels are laid out for 300×300."""
-    backbone: Backbone | Literal["resnet101", "vgg16", "alexnet"] = "resnet101"
+    backbone: BackboneName | Literal["resnet101", "vgg16", "alexnet"] = "resnet101"
     fixed_statistics: bool = True
     """Whether the backbone's batch norm keeps ImageNet's statistics."""
     deconvolutions: Annotated[int, Field(ge=0, le=5)] = 3
@@ -181,22 +181,22 @@ class WeldConfig(PretrainedConfig):
 class AnomalyConfig(ModelConfig):
     """The default for good parts alone, named after its backbone."""
 
-    name: Backbone
+    name: BackboneName
 
 
 MODEL_CONFIGS: dict[str, dict[str, type[ModelConfig]]] = {
     "classify": {
-        **dict.fromkeys(get_args(Backbone), BackboneConfig),
+        **dict.fromkeys(get_args(BackboneName), BackboneConfig),
         "mobilenetv2_diode": DiodeConfig,
         "resnet_inception_bearing": BearingConfig,
         "deformable_resnet_weld": WeldConfig,
     },
-    "detect": {**dict.fromkeys(get_args(Backbone), DetectorConfig), "dssd": DssdConfig},
+    "detect": {**dict.fromkeys(get_args(BackboneName), DetectorConfig), "dssd": DssdConfig},
     "few_shot": {
-        **dict.fromkeys(get_args(Backbone), DetectorConfig),
+        **dict.fromkeys(get_args(BackboneName), DetectorConfig),
         "fewshot_autoparts": AutopartsConfig,
     },
-    "anomaly": dict.fromkeys(get_args(Backbone), AnomalyConfig),
+    "anomaly": dict.fromkeys(get_args(BackboneName), AnomalyConfig),
 }
 
 

@@ -1,14 +1,14 @@
 """Recipes from YAML files, with what they extend and what the command line changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 from pydantic import ValidationError
 
 from tfdefect.errors import DefectError
-from tfdefect.recipe import MODEL_CONFIGS, Recipe, nearest
+from tfdefect.recipe import MODEL_CONFIGS, BackboneName, Recipe, Section, nearest
 
 MAX_BYTES = 100_000
 _PATH_KEYS = (("data", "path"), ("data", "references"), ("model", "weights"), ("model", "base"))
@@ -95,6 +95,15 @@ def recipe_yaml(recipe: Recipe) -> str:
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
 
 
+def dotted(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every setting, by the key that `--set` takes."""
+    for name, value in section:
+        if isinstance(value, Section):
+            yield from dotted(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
 def _read(path: Path, heirs: tuple[Path, ...], gpu: bool) -> Tree:
     path = path.resolve()
     if path in heirs:
@@ -132,7 +141,14 @@ def _anchor(tree: Tree, folder: Path) -> Tree:
 
 
 def _extend(base: Tree, changes: Tree) -> Tree:
-    """Limits on training replace the base's together: `--minutes 9` outlasts its `epochs`."""
+    """Limits on training replace the base's together: `--minutes 9` outlasts its `epochs`.
+
+    Another model starts from its own defaults, unless only the backbone differs.
+    """
+    models = (tree.get("model") for tree in (base, changes))
+    names = {str(each["name"]) for each in models if isinstance(each, dict) and "name" in each}
+    if len(names) > 1 and not names <= set(get_args(BackboneName)):
+        base = {**base, "model": {}}
     train = changes.get("train")
     if isinstance(train, dict) and any(train.get(limit) for limit in LIMITS):
         base = _merge(base, {"train": dict.fromkeys(LIMITS)})

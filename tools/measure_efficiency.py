@@ -54,7 +54,7 @@ def main() -> None:
 
     import_tensorflow()
     from tfdefect.export.graph import InferenceGraph
-    from tfdefect.jobs.session import prepare
+    from tfdefect.jobs.preparing import prepare
 
     recipe = load_recipe(file)
     plan, stepper = prepare(recipe, dataset_for(recipe))

@@ -41,8 +41,9 @@ def peer(script: str, *arguments: object) -> Finished:
     """Run a script of tools/peers in `.peers/`, which is made on first use, or in $PEERS."""
     environment = Path(os.environ.get("PEERS", TOOLS.parent / ".peers"))
     python = environment / "bin" / "python"
+    if not python.exists():
+        subprocess.run(["uv", "venv", environment], check=True)
     if not (environment / "bin" / "yolo").exists():
-        subprocess.run(["uv", "venv", "--clear", environment], check=True)
         requirements = TOOLS / "peers" / "requirements.txt"
         install = ["uv", "pip", "install", "--compile-bytecode", "-p", python, "-r", requirements]
         subprocess.run(install, check=True)

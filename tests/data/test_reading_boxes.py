@@ -1,6 +1,8 @@
 import base64
 import json
+import os
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -263,3 +265,28 @@ def test_twins_of_one_stem_are_told_apart_by_folder(tmp_path):
         find_reference(tmp_path / "1.jpg", tmp_path / "twins")
     with pytest.raises(DefectError, match="no twin"):
         find_reference(tmp_path / "2.jpg", tmp_path / "twins")
+
+
+def test_a_broken_label_of_an_unknown_picture_makes_no_good_part(tmp_path):
+    for number, name in enumerate(("part_a", "part_b")):
+        picture(tmp_path / f"{name}.png", texture(number))
+        text = voc_text(f"{name}.png", [("pit", 2, 2, 9, 9)])
+        write(tmp_path / f"{number}.xml", text[: -20 if number else None])
+    dataset = read(tmp_path)
+    assert [each.path.stem for each in dataset.samples] == ["part_a"]
+    assert len(faults(dataset, "unknown_label")) == 1
+
+
+def test_split_lists_tell_namesakes_apart_by_their_folders(tmp_path):
+    for number, (lot, split) in enumerate((("lotA", "train"), ("lotB", "test"))):
+        picture(tmp_path / lot / "1.png", texture(number))
+        write(tmp_path / lot / "1.txt", "0 0.5 0.5 0.2 0.2")
+        write(tmp_path / f"{split}.txt", f"{lot}/1.png")
+    assert [each.split for each in read(tmp_path).samples] == ["train", "test"]
+
+
+def test_a_twin_that_is_added_to_a_sub_folder_is_found(tmp_path):
+    for name in ("1.png", "2.png"):
+        picture(tmp_path / "twins" / "lot" / name)
+        os.utime(tmp_path / "twins" / "lot", (0, time.time() + int(name[0])))
+        assert find_reference(tmp_path / name, tmp_path / "twins").name == name

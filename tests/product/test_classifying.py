@@ -122,3 +122,20 @@ def test_boxed_data_trains_a_classifier_and_a_promise_is_reported(pitted, tmp_pa
     assert set(metrics["per_class"]) == {"good", "pit"}
     promise = metrics["decision"]["escape"]
     assert (promise["met"], promise["needed"]) == (False, 299)
+
+
+def test_good_parts_may_have_another_usual_name_when_evaluated(classifier, tmp_path):
+    other = class_folders(tmp_path, ["good", "=1+1"], grain=6.1, each=8)
+    metrics = tfdefect.evaluate(classifier, other)
+    assert metrics["images"] == 16 and metrics["per_class"]["OK"]["recall"] > 0.7
+
+
+def test_resuming_a_finished_run_on_other_data_or_an_edited_recipe_is_refused(classifier, tmp_path):
+    recipe, other = classifier.path / "recipe.yaml", class_folders(tmp_path / "b", ["OK", "x"])
+    assert tfdefect.train(recipe, out=classifier.path, resume=True).path == classifier.path
+    with pytest.raises(tfdefect.DefectError, match="was changed"):
+        tfdefect.train(recipe, other, out=classifier.path, resume=True)
+    edited = tmp_path / "edited.yaml"
+    edited.write_text(recipe.read_text("utf-8").replace("seed: 0", "seed: 1"), "utf-8")
+    with pytest.raises(tfdefect.DefectError, match=r"began with train\.seed=0"):
+        tfdefect.train(edited, out=classifier.path, resume=True)

@@ -16,7 +16,7 @@ import tensorflow as tf
 
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from tfdefect.jobs.session import prepare
+from tfdefect.jobs.preparing import prepare
 from tfdefect.jobs.train import dataset_for
 from tfdefect.recipe_files import load_recipe, parse_settings
 

@@ -111,3 +111,9 @@ def test_a_gpu_section_replaces_its_own_files_values_and_no_heirs(tmp_path):
     assert load_recipe(mine, {"train.minutes": 1}, gpu=True).train.minutes == 1
     with pytest.raises(DefectError, match="only `model` and `train`"):
         load_recipe(written(tmp_path, "task: detect\ngpu: {data: {good: ok}}"))
+
+
+def test_another_model_starts_from_its_own_defaults_but_another_backbone_does_not():
+    assert load_recipe("detect", {"model.name": "dssd"}).model.width == 256
+    assert load_recipe("classify", {"model.name": "mobilenetv2_diode"}).model.slope == 0.1
+    assert load_recipe("detect", {"model.name": "resnet18"}).model.frozen == 3

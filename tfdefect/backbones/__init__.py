@@ -12,9 +12,6 @@ from tfdefect.backbones import mobilenet, plain, resnet
 from tfdefect.backbones.weights import download, load_timm_weights, pretrained_layers
 from tfdefect.errors import DefectError
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
-
 
 @dataclass(frozen=True)
 class Backbone:

@@ -6,9 +6,8 @@ import tensorflow as tf
 
 from tfdefect.boxes.overlap import pairwise_iou
 
-# More cells and a milder power than the paper's 13 and 6: short runs need the denser signal.
+# More cells than the paper's 13, and IoU⁴ for its IoU⁶: short runs need the denser signal.
 _CELLS_PER_BOX = 20
-_OVERLAP_POWER = 4
 
 
 class Targets(NamedTuple):
@@ -43,7 +42,7 @@ def assign_aligned(
     inside = within(x, x1, x2) & within(y, y1, y2) & (labels[..., None] >= 0)
     overlap = tf.where(inside, tf.maximum(pairwise_iou(boxes, predicted), 1e-3), 0.0)
     score = tf.gather(tf.transpose(scores, [0, 2, 1]), tf.maximum(labels, 0), batch_dims=1)
-    alignment = tf.sqrt(score + 1e-9) * _power(overlap, _OVERLAP_POWER)
+    alignment = tf.sqrt(score + 1e-9) * tf.square(tf.square(overlap))
     count = tf.minimum(_CELLS_PER_BOX, tf.shape(centres)[0])
     chosen = inside & (alignment >= tf.math.top_k(alignment, count).values[..., -1:])
 
@@ -55,11 +54,3 @@ def assign_aligned(
     quality = tf.gather(tf.transpose(quality, [0, 2, 1]), owner, batch_dims=2)
     owned = (tf.gather(values, owner, batch_dims=1) for values in (boxes, labels))
     return Targets(*map(tf.stop_gradient, (*owned, quality)))
-
-
-def _power(x: tf.Tensor, exponent: int) -> tf.Tensor:
-    """By multiplying, which is several times as fast as `tf.pow`."""
-    if exponent == 1:
-        return x
-    half = tf.square(_power(x, exponent // 2))
-    return half * x if exponent % 2 else half

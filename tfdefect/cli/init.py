@@ -19,8 +19,9 @@ from tfdefect.errors import DefectError
 )
 def init(data: Path, out: Path) -> None:
     """Write a commented recipe that suits a data set, and print its path."""
-    from tfdefect.data.dataset import load_dataset, prepare_for_training, suited_task
+    from tfdefect.data.dataset import load_dataset
     from tfdefect.data.suggestion import suggest_recipe
+    from tfdefect.data.trainable import prepare_for_training, suited_task
     from tfdefect.recipe import DataConfig
 
     if out.exists():

@@ -11,7 +11,7 @@ from tfdefect.data.formats.entries import Box, Entry, Reading, shown
 from tfdefect.data.images import read_image
 from tfdefect.data.names import fold, means_good, tidy, usual_spellings
 from tfdefect.data.parallel import on_all_cores
-from tfdefect.data.samples import Sample
+from tfdefect.data.samples import PRECEDENCE, Sample
 from tfdefect.errors import DefectError
 
 # Rounding and counting from 1 put many boxes this far out; it is not worth a message.
@@ -96,7 +96,7 @@ def _each_picture_once(reading: Reading) -> list[Entry]:
         listings[entry.path.parts].append(entry)
     kept, repeats = [], defaultdict(list)
     for _, listed in sorted(listings.items()):
-        first, *others = sorted(listed, key=lambda e: ("train", None, "test", "val").index(e.split))
+        first, *others = sorted(listed, key=lambda e: PRECEDENCE.index(e.split))
         labels = sorted({entry.label for entry in listed})
         if len(labels) > 1:
             message = f"is listed as {' and as '.join(labels)} in {first.source.name}. Keep one."

@@ -1,13 +1,13 @@
 """The user's cache folder, where drawn and fetched pictures are kept."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
 
 from tfdefect.errors import DefectError
+from tfdefect.files import staged
 
 
 def cache_folder() -> Path:
@@ -19,12 +19,9 @@ def build_once(folder: Path, fill: Callable[[Path], object]) -> Path:
     if folder.is_dir():
         return folder
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-            draft = Path(scratch, folder.name)
+        with staged(folder) as draft:
             draft.mkdir()
             fill(draft)
-            draft.rename(folder)
     except OSError as error:
         if not folder.is_dir():  # otherwise another process was quicker
             raise DefectError(

@@ -19,8 +19,12 @@ def find_reference(image: Path, references: Path) -> Path:
         )
     if not references.is_dir():
         return references
-    # On a running line twins are added, which changes the folder's time and renews the index.
-    twins = _index(references, references.stat().st_mtime_ns).get(fold(intact(image.stem)))
+    # On a running line twins are added, which changes their folder's time and renews the index.
+    stem = fold(intact(image.stem))
+    twins = _index(references, references.stat().st_mtime_ns).get(stem)
+    if not twins:
+        changed = max(each.stat().st_mtime_ns for each in _folders(references))
+        twins = _index(references, changed).get(stem)
     if not twins:
         raise DefectError(
             f"{image} has no twin in {references}. Add a flawless picture named {image.name} there."
@@ -35,6 +39,15 @@ def find_reference(image: Path, references: Path) -> Path:
             f"{image} has two twins, {best} and {others[0]}. Remove one, or give its sub-folder."
         )
     return best
+
+
+def _folders(top: Path) -> list[Path]:
+    return list(filter(Path.is_dir, _listed_folders(top, top.stat().st_mtime_ns)))
+
+
+@lru_cache(maxsize=8)
+def _listed_folders(top: Path, _changed: int) -> list[Path]:
+    return list(top.glob("**/"))
 
 
 @lru_cache(maxsize=8)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 SPLITS = ("train", "val", "test")
+PRECEDENCE = ("train", None, "test", "val")  # Where a picture stays if it lies in several splits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,10 @@ class Sample:
     colour: bool = False
     fingerprint: str = ""
     family: str = ""
+
+    @property
+    def classes(self) -> set[str]:
+        return {self.label, *self.box_labels}
 
 
 @dataclass(frozen=True)

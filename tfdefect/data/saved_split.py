@@ -52,7 +52,7 @@ def as_saved(dataset: Dataset, split_csv: Path) -> Dataset:
                 "Put it back, or train a new run."
             )
         samples.append(replace(present[image, label, rest[0], rest[1]], split=split))
-    used = {dataset.good, *(name for each in samples for name in (each.label, *each.box_labels))}
+    used = {dataset.good, *(name for each in samples for name in each.classes)}
     return replace(dataset, samples=samples, classes=[c for c in dataset.classes if c in used])
 
 
@@ -82,7 +82,7 @@ def held_out(dataset: Dataset, split_csv: Path | None, split: str) -> Dataset:
 
     For the run's own data, wherever it has moved, those of the saved split. For other data its
     own split of that name, or all if it has no splits. `all` takes every picture. Unless `split`
-    is `train`, pictures that the run trained on are left out.
+    is `train`, pictures that the run trained on are left out; from `test`, its `val` ones too.
     """
     if split not in (*SPLITS, "all"):
         raise DefectError(f'There is no split "{split}". Choose from: train, val, test, all.')
@@ -106,7 +106,8 @@ def held_out(dataset: Dataset, split_csv: Path | None, split: str) -> Dataset:
     else:
         chosen = samples
 
-    trained = {each for each, part in rows if part in ("train", EARLIER) and split != "train"}
+    spent = {"train": (), "test": ("train", EARLIER, "val")}.get(split, ("train", EARLIER))
+    trained = {each for each, part in rows if part in spent}
     unseen = without_seen(replace(dataset, problems=problems), chosen, trained)
     if not unseen.samples:
         cause = "only pictures that the model trained on" if chosen else f"no {split} pictures"

@@ -10,7 +10,7 @@ from pathlib import Path
 from tfdefect.data.duplicates import Partition
 from tfdefect.data.formats.entries import Reading, shown, some
 from tfdefect.data.names import intact, tidy
-from tfdefect.data.samples import Sample
+from tfdefect.data.samples import PRECEDENCE, Sample
 from tfdefect.errors import DefectError
 
 HELD_OUT_SHARE = 0.15
@@ -52,9 +52,8 @@ def with_groups(reading: Reading, samples: list[Sample], pattern: str | None) ->
 def without_leaks(reading: Reading, samples: list[Sample], copies: list[list[int]]) -> list[Sample]:
     """Mark each set of copies as a family, and leave out copies that cross the given splits."""
     kept: dict[int, Sample] = {}
-    order = ("train", None, "test", "val")
     for members in copies:
-        members = sorted(members, key=lambda index: order.index(samples[index].split))
+        members = sorted(members, key=lambda index: PRECEDENCE.index(samples[index].split))
         original = samples[members[0]]
         family = min(samples[index].fingerprint for index in members)
         for index in members:
@@ -69,7 +68,7 @@ def without_leaks(reading: Reading, samples: list[Sample], copies: list[list[int
 
 def _report_copy(reading: Reading, sample: Sample, original: Sample, leaks: bool) -> None:
     copy = f"is a duplicate of {shown(reading.root, original.path)} (a copy, flip, turn or re-save)"
-    ours, theirs = (", ".join(sorted(_classes(one))) for one in (sample, original))
+    ours, theirs = (", ".join(sorted(one.classes)) for one in (sample, original))
     if ours != theirs:
         message = f'{copy}, but is labelled "{ours}", not "{theirs}". Correct one label.'
         reading.report(sample.path, "two_labels", message)
@@ -92,11 +91,11 @@ def complete_splits(samples: list[Sample]) -> list[Sample]:
         samples = [replace(sample, split=None) for sample in samples]
     missing = [name for name in ("val", "test") if all(s.split != name for s in samples)]
     pool = [sample for sample in samples if sample.split in ("train", None)]
-    frequency = Counter(name for sample in pool for name in _classes(sample))
+    frequency = Counter(name for sample in pool for name in sample.classes)
 
     strata = defaultdict(list)
     for unit in _units(pool):
-        names = {name for sample in unit for name in _classes(sample)}
+        names = {name for sample in unit for name in sample.classes}
         strata[min(names, key=lambda name: (frequency[name], name))].append(unit)
     drawn: dict[Path, str] = {}
     for _, units in sorted(strata.items()):
@@ -116,12 +115,8 @@ def complete_splits(samples: list[Sample]) -> list[Sample]:
     return [replace(s, split=drawn.get(s.path) or s.split or "train") for s in samples]
 
 
-def _classes(sample: Sample) -> set[str]:
-    return {sample.label, *sample.box_labels}
-
-
 def _tally(unit: list[Sample]) -> Counter[str]:
-    return Counter(name for sample in unit for name in _classes(sample))
+    return Counter(name for sample in unit for name in sample.classes)
 
 
 def _units(samples: list[Sample]) -> list[list[Sample]]:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from tfdefect.data.dataset import suited_task
 from tfdefect.data.names import intact
 from tfdefect.data.references import find_reference
 from tfdefect.data.samples import Dataset
+from tfdefect.data.trainable import suited_task
 from tfdefect.data.tree import REFERENCES, absolute
 from tfdefect.errors import DefectError
 

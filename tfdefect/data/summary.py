@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tfdefect.data.dataset import prepare_for_training, read_dataset, suited_task
+from tfdefect.data.dataset import read_dataset
 from tfdefect.data.formats import FORMATS, Candidate, recognise, several_formats
 from tfdefect.data.formats.entries import problem, shown
 from tfdefect.data.names import intact
 from tfdefect.data.samples import SPLITS, Dataset, Problem, Sample
+from tfdefect.data.trainable import prepare_for_training, suited_task
 from tfdefect.data.tree import REFERENCES, Tree
 from tfdefect.errors import DefectError
 from tfdefect.recipe import DataConfig

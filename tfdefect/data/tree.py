@@ -77,7 +77,7 @@ class Tree:
     def has_picture(self, stem: str) -> bool:
         return _key(stem) in self._by_stem
 
-    def twin_of(self, label_file: Path, hint: str = "") -> Path | None:
+    def picture_of(self, label_file: Path, hint: str = "") -> Path | None:
         """The picture with the label file's own stem. `hint` decides between extensions."""
         found = self._named(_key(label_file.stem), map(_key, self.folders(label_file)))
         if not found:  # a.jpg.json

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfdefect.layers.pyramid import spatial_size
+from tfdefect.layers.shapes import spatial_size
 
 MAX_SHIFT = 8
 

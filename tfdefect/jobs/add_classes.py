@@ -12,9 +12,10 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from tfdefect.card import CARD_FILE, GOLDEN_FILE, Card
-from tfdefect.data.dataset import load_dataset, without_holding_out
+from tfdefect.data.dataset import load_dataset
 from tfdefect.data.samples import Dataset, Sample
 from tfdefect.data.saved_split import EARLIER, fingerprints, without_seen, write_split
+from tfdefect.data.trainable import without_holding_out
 from tfdefect.errors import DefectError, Interrupted
 from tfdefect.evaluation.thresholds import Decision
 from tfdefect.evaluation.wording import class_scores, fails_from

@@ -66,7 +66,7 @@ def _training(source: str | Path, settings: Mapping[str, Any], seconds: float) -
     started = time.perf_counter()
     dataset = dataset_for(load_recipe(source, settings))
     import_tensorflow(for_training=True)
-    from tfdefect.jobs.session import prepare
+    from tfdefect.jobs.preparing import prepare
     from tfdefect.pipeline.batches import batches
     from tfdefect.training.devices import device_name, has_gpu
 

@@ -12,7 +12,7 @@ from tfdefect.data.saved_split import EARLIER, as_saved, fingerprints, write_spl
 from tfdefect.errors import DefectError
 from tfdefect.files import staged
 from tfdefect.jobs.figures import rerun, write_figures
-from tfdefect.jobs.labelled import loaded_for
+from tfdefect.jobs.labelled import in_model_classes, loaded_for
 from tfdefect.jobs.limits import with_threshold
 from tfdefect.jobs.notes import note
 from tfdefect.jobs.scoring import readings_of
@@ -73,7 +73,8 @@ def decide(
     import_tensorflow()
     from tfdefect.runtime.engines import graph_engine, load_graph
 
-    graph, val = load_graph(source, card), dataset.part("val")
+    respelt = replace(dataset, samples=in_model_classes(dataset, card))
+    graph, val = load_graph(source, card), respelt.part("val")
     engine = graph_engine(graph, card)
     inspector = inspector_from(
         read_attachments(source, source), lambda _: engine, source, exported=False
@@ -89,7 +90,8 @@ def decide(
         (draft / CARD_FILE).write_bytes(inspector.card.to_json())
         write_split(dataset, draft / SPLIT_FILE, fingerprints(source / SPLIT_FILE, EARLIER))
         facts = {"decision": asdict(decision), "training": training}
-        write_figures(draft, inspector, dataset, dataset.part("test"), facts, rerun(folder))
+        facts |= {"added": metrics["added"]} if "added" in metrics else {}
+        write_figures(draft, inspector, dataset, respelt.part("test"), facts, rerun(folder))
     return Run(folder)
 
 

@@ -13,7 +13,7 @@ from tfdefect.card import Card
 from tfdefect.data.samples import Sample
 from tfdefect.export.graph import InferenceGraph
 from tfdefect.jobs.limits import NATURAL_THRESHOLDS
-from tfdefect.jobs.session import stepper_for
+from tfdefect.jobs.preparing import stepper_for
 from tfdefect.models.autoparts import with_classes
 from tfdefect.models.extended import extended_classifier, extended_detector
 from tfdefect.pipeline.batches import Example, Examples

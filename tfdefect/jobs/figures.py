@@ -8,7 +8,7 @@ from typing import Any
 from tfdefect.data.samples import Dataset, Sample
 from tfdefect.evaluation.report import write_report
 from tfdefect.files import staged, write_atomically
-from tfdefect.jobs.scoring import in_model_terms, inspect_samples, metrics_of
+from tfdefect.jobs.scoring import as_anomalies, inspect_samples, metrics_of
 from tfdefect.run import METRICS_FILE, RECIPE_FILE, REPORT_FILE
 from tfdefect.runtime.inspector import Inspector
 
@@ -29,7 +29,7 @@ def write_figures(
     command: what reproduces the run.
     """
     card = inspector.card
-    samples, results = in_model_terms(test, card), inspect_samples(inspector, test)
+    samples, results = as_anomalies(test, card), inspect_samples(inspector, test)
     metrics = metrics_of(card, samples, results, "test", boxed=dataset.boxed)
     metrics |= {"synthetic": dataset.synthetic, **facts}
     text = json.dumps(metrics, indent=2, ensure_ascii=False)

@@ -6,11 +6,11 @@ from typing import Any
 
 from tfdefect.card import GOLDEN_FILE, Card
 from tfdefect.data.dataset import load_dataset
-from tfdefect.data.names import fold
+from tfdefect.data.names import fold, means_good
 from tfdefect.data.samples import Dataset, Sample
 from tfdefect.errors import DefectError
 from tfdefect.jobs.notes import note
-from tfdefect.jobs.scoring import in_model_terms
+from tfdefect.jobs.scoring import as_anomalies
 from tfdefect.recipe import DataConfig
 from tfdefect.recipe_files import load_recipe
 from tfdefect.run import RECIPE_FILE
@@ -19,7 +19,9 @@ from tfdefect.run import RECIPE_FILE
 def dataset_of(run: Path | None, card: Card, data: Any = None, references: Any = None) -> Dataset:
     """`data` or else what `run` trained on, with only the splits that it gives itself."""
     if data is not None:
-        config = DataConfig(path=data, good=card.good)
+        twins = Path(data, card.references or "")
+        beside = card.references not in (None, GOLDEN_FILE) and twins.is_dir()
+        config = DataConfig(path=data, good=card.good, references=twins if beside else None)
     elif run:
         config = load_recipe(run / RECIPE_FILE).data
     else:
@@ -31,7 +33,11 @@ def loaded_for(card: Card, config: DataConfig, references: Any = None) -> Datase
     """A model with a golden picture carries its own, wherever the recipe's has gone."""
     if references or card.references == GOLDEN_FILE:
         config = config.model_copy(update={"references": references and Path(references)})
-    return load_dataset(config, for_training=False)
+    dataset = load_dataset(config, for_training=False)
+    usual = list(filter(means_good, dataset.classes))
+    if card.good and dataset.good is None and len(usual) == 1:  # OK/ in training, good/ here
+        return replace(dataset, good=usual[0])
+    return dataset
 
 
 def in_model_classes(dataset: Dataset, card: Card, *, quietly: bool = False) -> list[Sample]:
@@ -50,4 +56,4 @@ def in_model_classes(dataset: Dataset, card: Card, *, quietly: bool = False) -> 
         replace(each, label=respell(each.label), box_labels=tuple(map(respell, each.box_labels)))
         for each in dataset.samples
     ]
-    return in_model_terms(respelt, card)
+    return as_anomalies(respelt, card)

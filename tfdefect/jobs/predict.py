@@ -8,6 +8,7 @@ from tfdefect.data.images import as_png, find_images, read_image
 from tfdefect.data.spreadsheet import as_text
 from tfdefect.errors import DefectError
 from tfdefect.files import require_new, unused_sibling
+from tfdefect.jobs.notes import note
 from tfdefect.results import Result
 from tfdefect.runtime.loading import load
 from tfdefect.runtime.watching import follow
@@ -68,8 +69,11 @@ def _drawing(results: Iterator[Result], folder: Path) -> Iterator[Result]:
     for result in results:
         if result["verdict"] != "error":
             source = Path(result["image"] or "")
-            drawing = draw_result(read_image(source), result)
-            unused_sibling(folder / source.stem, ".png").write_bytes(as_png(drawing))
+            try:
+                drawing = as_png(draw_result(read_image(source), result))
+                unused_sibling(folder / source.stem, ".png").write_bytes(drawing)
+            except DefectError as error:  # a line may move a picture as soon as it is judged
+                note(f"Not drawn: {error}")
         result.pop("heat", None)
         yield result
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfdefect.card import ANOMALY, GOLDEN_FILE, Card
+from tfdefect.card import ANOMALY, Card
 from tfdefect.data.samples import Sample
 from tfdefect.evaluation.metrics import measure
 from tfdefect.results import Result
@@ -14,8 +14,7 @@ from tfdefect.runtime.inspector import Inspector, Pair
 
 
 def pairs_of(samples: list[Sample], card: Card) -> Iterator[Pair]:
-    has_twins = card.references not in (None, GOLDEN_FILE)
-    return ((sample.path, sample.reference if has_twins else None) for sample in samples)
+    return ((sample.path, sample.reference if card.references else None) for sample in samples)
 
 
 def inspect_samples(inspector: Inspector, samples: list[Sample]) -> list[Result]:
@@ -37,7 +36,7 @@ def noise_picture(card: Card, seed: int = 0) -> np.ndarray:
     return noise.clip(0, 2**card.bits - 1).astype(card.dtype)
 
 
-def in_model_terms(samples: list[Sample], card: Card) -> list[Sample]:
+def as_anomalies(samples: list[Sample], card: Card) -> list[Sample]:
     """An anomaly model knows defects by one name."""
     if card.task != "anomaly":
         return samples

@@ -3,11 +3,9 @@
 import math
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -23,18 +21,17 @@ from tfdefect.jobs.figures import rerun, write_figures
 from tfdefect.jobs.limits import with_review_limits, with_threshold
 from tfdefect.jobs.memories import remember, save_replay, scale_anomalies
 from tfdefect.jobs.notes import note
+from tfdefect.jobs.preparing import prepare
 from tfdefect.jobs.scoring import inspect_samples, readings_of, thinned
-from tfdefect.recipe import Recipe, TrainConfig
+from tfdefect.recipe import Recipe
 from tfdefect.runtime.engines import graph_engine, save_graph
 from tfdefect.runtime.inspector import Inspector
-from tfdefect.tasks import PLANNERS
-from tfdefect.tasks.plan import Course, Plan
+from tfdefect.tasks.plan import Course
 from tfdefect.training import devices
 from tfdefect.training.checkpoints import Checkpoints
 from tfdefect.training.log import RunLog
 from tfdefect.training.loop import Loop, Outcome, Validation
 from tfdefect.training.schedule import Budget
-from tfdefect.training.step import Stepper
 
 _MOST_FOR_CHECKPOINTS = 2000  # Validation pictures; more would not change the choice.
 _MOST_REMEMBERED = {"classify": 400, "detect": 400, "anomaly": 1500}
@@ -43,33 +40,6 @@ _SCORING_SHARE = 0.1
 _REMEMBERING_SHARES = {"classify": 0.02, "detect": 0.02, "anomaly": 0.3}
 _FEWEST_SCORED = 50
 _ENOUGH_FOR_REVIEW = 40  # Validation pictures. With fewer, some training pictures help out.
-
-
-def prepare(recipe: Recipe, dataset: Dataset) -> tuple[Plan, Stepper | None]:
-    """The seeded model with its traced training step."""
-    return stepper_for(lambda: PLANNERS[recipe.gives](recipe, dataset), recipe.train)
-
-
-def stepper_for(planner: Callable[[], Plan], config: TrainConfig) -> tuple[Plan, Stepper | None]:
-    strategy = devices.default_strategy()
-    keras.utils.set_random_seed(config.seed)
-    with strategy.scope():
-        plan = planner()
-    if plan.course is None:
-        return plan, None
-    with devices.training_precision(plan.model, config.precision):
-        stepper = Stepper(
-            plan.model,
-            plan.course.loss,
-            plan.course.examples,
-            batch=plan.course.batch,
-            optimizer=config.optimizer,
-            strategy=strategy,
-            lanes=devices.lanes(strategy),
-            xla=config.xla,
-            forward=plan.course.forward,
-        )
-    return plan, stepper
 
 
 class Session:

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from tfdefect.cluster import is_chief
-from tfdefect.data.dataset import load_dataset, with_every_class_trained, without_holding_out
+from tfdefect.data.dataset import load_dataset
 from tfdefect.data.samples import Dataset
 from tfdefect.data.saved_split import as_saved, write_split
+from tfdefect.data.trainable import with_every_class_trained, without_holding_out
 from tfdefect.errors import DefectError, Interrupted
 from tfdefect.files import staged
 from tfdefect.jobs.notes import note, note_dataset
 from tfdefect.quiet import import_tensorflow
 from tfdefect.recipe import Recipe
-from tfdefect.recipe_files import LIMITS, find_recipe, load_recipe, recipe_yaml
+from tfdefect.recipe_files import LIMITS, dotted, find_recipe, load_recipe, recipe_yaml
 from tfdefect.run import (
     RECIPE_FILE,
     SPLIT_FILE,
@@ -65,8 +66,9 @@ def train(
     earlier = _earlier_run(folder, name) if resume else None
     with ExitStack() as held:
         if earlier:
-            resolved = _stored_recipe(earlier, resolved, changes)
+            resolved = _stored_recipe(earlier, recipe, changes)
             if not is_unfinished(earlier):
+                as_saved(dataset_for(resolved), earlier / SPLIT_FILE)  # refuses other data
                 note(f"{earlier}: is finished already.")
                 return Run(earlier)
             if is_chief():
@@ -140,20 +142,19 @@ def _earlier_run(out: Path | None, name: str) -> Path | None:
     return next(reversed([run for run in runs if is_unfinished(run)] or runs), None)
 
 
-def _stored_recipe(run: Path, given: Recipe, changes: Mapping[str, Any]) -> Recipe:
-    """The recipe that `run` began with. The command must not contradict it."""
-    stored = load_recipe(run / RECIPE_FILE)
-    trees = stored.model_dump(), given.model_dump()
-    for key in ("task", "model.name", *changes):
-        *sections, last = key.split(".")
-        old, new = trees
-        for section in sections:
-            old, new = old.get(section, {}), new[section]
-        if key in _FREE_ON_RESUME:
-            old[last] = new[last]
-        elif old.get(last) != new[last]:
-            raise DefectError(
-                f"{run}: began with {key}={old.get(last)}, so it cannot go on with {new[last]}. "
-                "Give the command that started it, or train a new run without --resume."
-            )
-    return Recipe.model_validate(trees[0])
+def _stored_recipe(run: Path, source: str | Path, changes: Mapping[str, Any]) -> Recipe:
+    """The recipe that `run` began with, on either kind of device. The command must agree."""
+    stored = dict(dotted(load_recipe(run / RECIPE_FILE)))
+    given, on_gpu = (dict(dotted(_resolve(source, changes, gpu=gpu))) for gpu in (False, True))
+    free = {key: given[key] for key in _FREE_ON_RESUME if given[key] is not None}
+    for key, old in stored.items():
+        # `--minutes` drops a recipe's other limits, but a resumed run keeps them.
+        dropped = key.removeprefix("train.") in LIMITS and given[key] is None
+        if key in _FREE_ON_RESUME or dropped or old in (given.get(key), on_gpu.get(key)):
+            continue
+        raise DefectError(
+            f"{run}: began with {key}={old}, so it cannot go on with {given.get(key)}. Give the "
+            f"command that started it, or {run / RECIPE_FILE} as the recipe; or train a new run."
+        )
+    kept = {f"train.{limit}": stored[f"train.{limit}"] for limit in LIMITS}
+    return load_recipe(run / RECIPE_FILE, kept | free)

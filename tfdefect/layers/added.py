@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfdefect.layers.pyramid import CellBoxes, spatial_size
+from tfdefect.layers.pyramid import CellBoxes
+from tfdefect.layers.shapes import spatial_size
 
 
 @keras.saving.register_keras_serializable("tfdefect")

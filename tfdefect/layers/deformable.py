@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfdefect.layers.conv import ConvNorm
-from tfdefect.layers.pyramid import spatial_size
 from tfdefect.layers.sampling import bilinear_sample
+from tfdefect.layers.shapes import spatial_size
 
 Pair = tuple[int, int]
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfdefect.boxes.coding import decode_boxes
 from tfdefect.boxes.priors import prior_boxes
 from tfdefect.layers.conv import ConvNorm
-from tfdefect.layers.pyramid import spatial_size
+from tfdefect.layers.shapes import spatial_size
 
 Shape = tuple[Any, ...]
 

@@ -38,9 +38,7 @@ class NearestMemory(keras.layers.Layer):
         """features: (N, C)."""
         rng = np.random.default_rng(seed)
         features = features[rng.permutation(len(features))[:_MOST_CELLS]]
-        mean, spread = features.mean(0), features.std(0)
-        # A channel that never varied must not make its slightest change look enormous.
-        spread = np.maximum(spread, 0.05 * spread.mean() + 1e-6)
+        mean, spread = features.mean(0), channel_spread(features)
         standard = (features - mean) / spread
         variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
         kept = slice(None, -self.memory.shape[0] - 1, -1)
@@ -97,3 +95,9 @@ def peak(distances: tf.Tensor, cells: int = 4) -> tf.Tensor:
         flat = tf.reshape(distances, [tf.shape(distances)[0], -1])
         count = tf.minimum(cells, tf.shape(flat)[1])
     return tf.reduce_mean(tf.math.top_k(flat, count).values, 1)
+
+
+def channel_spread(features: np.ndarray) -> np.ndarray:
+    """With a floor: a channel that never varied must not make a slight change look enormous."""
+    spread = features.reshape(-1, features.shape[-1]).std(0)
+    return np.maximum(spread, 0.05 * spread.mean() + 1e-6)

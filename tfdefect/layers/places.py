@@ -6,6 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfdefect.layers.memory import channel_spread
+
 _SHARED_SPREAD = 0.1  # Every place is allowed this share of the variance that all have on average.
 
 
@@ -40,8 +42,7 @@ class PlaceGaussians(keras.layers.Layer):
     def learn(self, maps: np.ndarray) -> None:
         """maps: (N, H, W, C), of good parts."""
         (places, kept, rank), mean = self.leeway.shape, maps.mean(0)
-        spread = maps.std((0, 1, 2))
-        spread = np.maximum(spread, 0.05 * spread.mean() + 1e-6)
+        spread = channel_spread(maps)
         changes = ((maps - mean) / spread).reshape(-1, len(spread))
         variances, axes = np.linalg.eigh(changes.T @ changes / len(changes))
         axes = (axes / np.sqrt(variances.clip(0) + 1e-3 * variances.mean() + 1e-6))[:, -kept:]

@@ -5,11 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-
-def spatial_size(x: tf.Tensor) -> tuple[Any, Any]:
-    """Height and width of (B, H, W, C): plain numbers if known, so TFLite's graph is static."""
-    height, width = (x.shape[axis] or tf.shape(x)[axis] for axis in (1, 2))
-    return height, width
+from tfdefect.layers.shapes import spatial_size
 
 
 @keras.saving.register_keras_serializable("tfdefect")

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfdefect.layers.pyramid import spatial_size
+from tfdefect.layers.shapes import spatial_size
 
 
 def bilinear_sample(maps: tf.Tensor, y: tf.Tensor, x: tf.Tensor, groups: int = 1) -> tf.Tensor:

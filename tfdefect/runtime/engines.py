@@ -67,7 +67,10 @@ def _engine(
     """`owner` holds the variables, which the function refers to only weakly."""
 
     def execute(inputs: Arrays, _owner: object = owner) -> Arrays:
-        outputs = function(**{name: convert(values) for name, values in inputs.items()})
+        try:
+            outputs = function(**{name: convert(values) for name, values in inputs.items()})
+        except tf.errors.ResourceExhaustedError as error:
+            raise DefectError("Memory ran out. Close other programs, or use TFLite.") from error
         return {name: values.numpy() for name, values in outputs.items()}
 
     return execute

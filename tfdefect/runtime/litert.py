@@ -49,7 +49,7 @@ def lite_engine(model: bytes, decoder: bytes | None = None) -> Engine:
 class LiteEngine:
     def __init__(self, content: bytes) -> None:
         self._lock = threading.Lock()
-        with silenced():
+        with silenced(output=False):
             threads = min(_MAX_THREADS, usable_cores())
             self._interpreter = Interpreter(model_content=content, num_threads=threads)
             self._interpreter.allocate_tensors()

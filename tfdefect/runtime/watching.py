@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfdefect.errors import DefectError
 from tfdefect.results import Result
 
 _POLL_SECONDS = 0.05
@@ -24,9 +25,16 @@ def follow(
 ) -> Iterator[Result]:
     """A result for each picture that is or becomes whole, and another if it is written again."""
     files: dict[Path, _File] = {}
+    readable = time.monotonic()
     while True:
         now, earlier, files = time.monotonic(), files, {}
-        for path in listed():
+        try:
+            paths, readable = listed(), now
+        except DefectError:  # a sub-folder went while it was read
+            if now > readable + PATIENCE_SECONDS:
+                raise
+            paths = list(earlier)
+        for path in paths:
             known, stamp = earlier.get(path), _stamp(path)
             unchanged = known and known.stamp == stamp
             files[path] = earlier[path] if unchanged else _File(stamp, now, now + SETTLE_SECONDS)

@@ -55,12 +55,6 @@ class Plan:
 def base_card(recipe: Recipe, dataset: Dataset, size: tuple[int, int]) -> Card:
     """Channels, depth and scaling as the training pictures have them."""
     train = dataset.part("train")
-    by_depth = {sample.bits: sample.path for sample in dataset.samples}
-    if len(by_depth) > 1:
-        raise DefectError(
-            f"{by_depth[8]} has 8 bits a channel and {by_depth[16]} has 16, so their levels cannot "
-            "be compared. Save all pictures at one depth."
-        )
     card = Card(
         task=recipe.gives,
         classes=dataset.classes,

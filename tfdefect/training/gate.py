@@ -6,6 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfdefect.layers.memory import channel_spread
+
 _STEPS = 200
 _DECAY = 0.02
 
@@ -19,8 +21,7 @@ def fit_gate(
     classes: of each group; 0 is old, which the first group must be.
     """
     known = groups[0][0].reshape(-1, groups[0][0].shape[-1]).astype(np.float32)
-    mean, spread = known.mean(0), known.std(0)
-    spread = np.maximum(spread, 0.05 * spread.mean() + 1e-6)
+    mean, spread = known.mean(0), channel_spread(known)
     standard = [tf.constant((bags - mean) / spread, tf.float32) for bags, _ in groups]
     # From zero all cells tie, so the first step follows the difference of the groups' means.
     weights = [tf.Variable(tf.zeros(shape)) for shape in ((len(mean), max(classes)), max(classes))]

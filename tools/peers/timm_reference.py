@@ -1,4 +1,4 @@
-"""Write what timm's backbones give on a fixed input, for tests/test_backbones.py to compare with.
+"""Writes what timm's backbones give on a fixed input, for tests/network/test_backbones.py.
 
 Runs in the peers' environment: python tools/peers/timm_reference.py tests/reference/timm.json
 """

@@ -145,7 +145,7 @@ def read_one_file_each(
         except (DefectError, *MALFORMED) as error:
             known = error if isinstance(error, DefectError) else malformed(file, error)
             reading.report_error(file, "broken_label", known)
-            spoilt.add(tree.twin_of(file))  # it must not pass for a good part
+            spoilt.add(tree.picture_of(file))  # it must not pass for a good part
             continue
         if isinstance(entry, str):
             reading.report_missing_picture(file, entry)
@@ -160,6 +160,11 @@ def read_one_file_each(
     if pictures is None:
         pictures = _among(tree, set(entries))
     bare = [path for path in pictures if path not in entries and path not in spoilt]
+    if bare and None in spoilt:
+        message = "may be the picture of a broken label file. Mend that file."
+        for path in bare:
+            reading.report(path, "unknown_label", message, left_out=True)
+        bare = []
     if bare:
         message = (
             f"no label file for {some(tree.root, bare)}, taken as good parts. "

@@ -54,7 +54,7 @@ def _parse(tree: Tree, file: Path, seen: Counter[str]) -> Entry | str:
     # The file's own name comes first: imagePath goes stale when pictures are renamed.
     stale = Path(name.replace("\\", "/")).stem != file.stem and tree.has_picture(file.stem)
     path = None if stale else tree.locate(name, file)
-    path = path or tree.twin_of(file, name) or _embedded(document.get("imageData"), file)
+    path = path or tree.picture_of(file, name) or _embedded(document.get("imageData"), file)
     if path is None:
         return name
     if not isinstance(document["shapes"], list):

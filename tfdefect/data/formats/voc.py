@@ -50,7 +50,7 @@ def _parse(tree: Tree, file: Path) -> Entry | str:
 
     # The file's own name comes first: <filename> goes stale when pictures are renamed.
     name = (root.findtext("filename") or "").strip()
-    path = tree.twin_of(file, name)
+    path = tree.picture_of(file, name)
     if path is None and name and not tree.has_picture(file.stem):
         path = tree.locate(name, file)
     if path is None:

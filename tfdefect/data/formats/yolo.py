@@ -44,7 +44,7 @@ def find(tree: Tree) -> list[Path]:
 def read(tree: Tree, files: list[Path]) -> Reading:
     if files[0].suffix.lower() == ".txt":
         names = _listed_names(tree)
-        reading = read_one_file_each(tree, files, lambda f: _parse(f, tree.twin_of(f), names))
+        reading = read_one_file_each(tree, files, lambda f: _parse(f, tree.picture_of(f), names))
         apply_lists(tree, reading)
         if names is None:
             message = "no file names the classes, so they are numbers. List them in classes.txt."
