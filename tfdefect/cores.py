@@ -14,3 +14,10 @@ def has_instructions(name: str) -> bool:
     from numpy._core._multiarray_umath import __cpu_features__  # slow to import, and seldom needed
 
     return bool(__cpu_features__.get(name))
+
+
+def needs_pairs() -> bool:
+    """Without AVX-512, oneDNN takes hundreds of times as long to convolve a batch of one picture,
+    unless the kernel is a constant.
+    """
+    return has_instructions("AVX") and not has_instructions("AVX512F")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfdefect.cores import has_instructions, usable_cores
+from tfdefect.cores import usable_cores
 
 _REDIRECTING = threading.RLock()  # Or one thread may restore what another has put in place.
 
@@ -45,9 +45,6 @@ def import_tensorflow(*, for_training: bool = False) -> None:
     if for_training and usable_cores() <= 2:
         # Each core then has a lane of the training step to itself; see `training.devices.lanes`.
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-    if has_instructions("AVX2"):
-        # TensorFlow leaves oneDNN off without AVX-512, where it still saves 15 to 50% of a step.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -1,6 +1,6 @@
 """The share of this CPU's float32 matrix-multiply rate that training and inference reach.
 
-Only the operations of convolutions and matrix products count. DATA is for `classify` or `detect`.
+Only the operations of convolutions and matrix products count. RUN is of `classify` or `detect`.
 """
 
 import argparse

@@ -290,3 +290,15 @@ def test_a_twin_that_is_added_to_a_sub_folder_is_found(tmp_path):
         picture(tmp_path / "twins" / "lot" / name)
         os.utime(tmp_path / "twins" / "lot", (0, time.time() + int(name[0])))
         assert find_reference(tmp_path / name, tmp_path / "twins").name == name
+
+
+def test_labelme_flags_and_reserved_labels_make_neither_classes_nor_good_parts(tmp_path):
+    marks = [(["pit", "__ignore__"], {}), (["_background_"], {"ok": True, "pit": False})]
+    marks += [(["__ignore__"], {}), ([], {"pit": True})]
+    for number, (labels, flags) in enumerate(marks):
+        picture(tmp_path / f"{number}.png", texture(number))
+        document = labelme_document(f"{number}.png", [(each, 2, 2, 9, 9) for each in labels])
+        write(tmp_path / f"{number}.json", json.dumps(document | {"flags": flags}))
+    dataset = read(tmp_path)
+    assert [each.classes for each in dataset.samples] == [{"pit"}, {"good"}]
+    assert len(faults(dataset, "broken_label")) == 2

@@ -49,6 +49,7 @@ class Model:
 
     def run(self, name, inputs):
         signature = self.signatures[name]
+        assert all(info.dtype != tf.uint16 for info in signature.inputs.values())
         feeds = {info.name: inputs[key] for key, info in signature.inputs.items()}
         return self.session.run({key: info.name for key, info in signature.outputs.items()}, feeds)
 

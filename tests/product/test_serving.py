@@ -153,3 +153,20 @@ def test_operators_that_the_server_lacks_are_refused(tmp_path, work):
     tf.saved_model.save(tf.Module(), tmp_path, {"serving_default": function})
     with pytest.raises(DefectError, match="XLA or Python"):
         refuse_unservable(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [("BMP", "P"), ("BMP", "L"), ("BMP", "RGB"), ("WEBP", "RGB"), ("WEBP", "RGBA")],
+)
+def test_the_graph_decodes_palettes_alpha_and_late_exif(detector, kind, mode):
+    card = tfdefect.card.Card.from_json((detector.path / "model.json").read_bytes(), "")
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (250, 301, 3), np.uint8))
+    picture = picture.quantize(64) if mode == "P" else picture.convert(mode)
+    if mode == "RGBA":
+        picture.putalpha(254)
+    picture.save(file, kind, exif=exif, lossless=True)
+    data = file.getvalue() + b"\0\0" * (kind == "BMP")
+    np.testing.assert_array_equal(decode_picture(tf.constant(data), card), read_image(data))

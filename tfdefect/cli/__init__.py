@@ -1,5 +1,7 @@
 """The commands: parse, call, print. Each imports what it needs when it runs, to start quickly."""
 
+import os
+import platform
 from typing import Any
 
 import click
@@ -46,3 +48,12 @@ for command in (
     benchmark,
 ):
     main.add_command(command)
+
+
+def run() -> None:
+    """The `tfdefect` program, which has its process to itself."""
+    if platform.machine() in ("x86_64", "AMD64"):
+        # On most processors without AVX-512 it is off, yet saves 15 to 50% of a training step.
+        # A library must not do this to its host's own models: see `cores.needs_pairs`.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    main()

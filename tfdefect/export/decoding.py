@@ -20,13 +20,33 @@ def decode_picture(file: tf.Tensor, card: Card) -> tf.Tensor:
     if card.bits == 16:
         pixels = tf.io.decode_png(file, 3, tf.uint16)
     else:
-        pixels = tf.cond(
-            _starts_with(file, b"\xff\xd8"),
+        decoders = {
             # TensorFlow's default is a faster transform, whose levels differ from OpenCV's.
-            lambda: tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE"),
+            b"\xff\xd8": lambda: tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE"),
+            b"BM": lambda: _decode_bmp(file),
+            b"RIFF": lambda: tf.io.decode_image(file, 0, expand_animations=False)[..., :3],
+        }
+        pixels = tf.case(
+            [(_starts_with(file, magic), decoder) for magic, decoder in decoders.items()],
             lambda: tf.io.decode_image(file, 3, expand_animations=False),
         )
     return _upright(tf.ensure_shape(pixels, [None, None, 3]), _orientation(file))
+
+
+def _decode_bmp(file: tf.Tensor) -> tf.Tensor:
+    """TensorFlow takes a palette's indices for levels, and refuses bytes after the last row."""
+    fields = tf.io.decode_raw(tf.strings.substr(file, 10, 20), tf.int32)
+    start, header, width, height, planes_and_bits = tf.unstack(fields, 5)
+    bits = planes_and_bits // 2**16
+    end = start + (bits * width + 31) // 32 * 4 * tf.abs(height)
+    pixels = tf.io.decode_bmp(tf.strings.substr(file, 0, end), 3)
+
+    def coloured() -> tf.Tensor:
+        table = tf.strings.substr(file, 14 + header, (start - 14 - header) // 4 * 4)
+        palette = tf.reshape(tf.io.decode_raw(table, tf.uint8), [-1, 4])
+        return tf.gather(palette[:, 2::-1], tf.cast(pixels[..., 0], tf.int32))
+
+    return tf.cond(bits == 8, coloured, lambda: pixels)
 
 
 def _starts_with(file: tf.Tensor, magic: bytes) -> tf.Tensor:
@@ -35,7 +55,10 @@ def _starts_with(file: tf.Tensor, magic: bytes) -> tf.Tensor:
 
 def _orientation(file: tf.Tensor) -> tf.Tensor:
     """Exif's 1 to 8, or 0 without one. TensorFlow's decoders ignore it."""
-    header, found = tf.strings.substr(file, 0, _HEADER_BYTES), []
+    tail = tf.maximum(0, tf.strings.length(file) - _HEADER_BYTES)
+    start = tf.where(_starts_with(file, b"RIFF"), tail, 0)  # WebP's follows the pixels.
+    length = tf.where(_starts_with(file, b"BM"), 0, _HEADER_BYTES)
+    header, found = tf.strings.substr(file, start, length), []
     for tag in _ORIENTATION_TAGS:
         after = tf.strings.split(header + tag + b"\0", tag, maxsplit=1)[1]
         found.append(tf.io.decode_raw(tf.strings.substr(after, 0, 1), tf.uint8)[0])

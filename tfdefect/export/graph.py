@@ -58,18 +58,32 @@ class InferenceGraph:
         )
 
     @property
-    def variables(self) -> list[tf.Variable]:
-        weights = (weight.value for weight in self.model.weights)
-        return [self.limits, *self.familiarity.variables, *weights]
+    def own_variables(self) -> list[tf.Variable]:
+        """Those that are not the network's."""
+        return [self.limits, *self.familiarity.variables]
 
     def function(
-        self, batch: int | None, size: tuple[int | None, int | None], **options: Any
+        self,
+        batch: int | None,
+        size: tuple[int | None, int | None],
+        *,
+        frozen: bool = False,
+        **options: Any,
     ) -> Any:
-        """A `tf.function` of `card.inputs` at that shape."""
+        """A `tf.function` of `card.inputs` at that shape.
+
+        frozen: the network's present weights become constants, which are folded and laid out once.
+        """
         card = self.card
         shape, dtype = (batch, *size, card.channels), options.pop("dtype", card.dtype)
         specs = [tf.TensorSpec(shape, dtype, name) for name in card.inputs]
-        return tf.function(lambda *inputs: self(*inputs, **options), specs, autograph=False)
+        constants = [(weight, weight.numpy()) for weight in self.model.weights] if frozen else []
+
+        def inspect(*inputs: tf.Tensor) -> Outputs:
+            with keras.StatelessScope(constants):
+                return self(*inputs, **options)
+
+        return tf.function(inspect, specs, autograph=False)
 
     def __call__(
         self, pixels: tf.Tensor, reference: tf.Tensor | None = None, *, describe: bool = False

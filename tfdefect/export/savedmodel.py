@@ -26,9 +26,8 @@ _UNSERVABLE = {"XlaCallModule", "PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 def write_savedmodel(graph: InferenceGraph, attachments: Mapping[str, bytes], path: Path) -> None:
-    # Bare variables: tracking the Keras model would store its layers and every weight again.
     root = tf.Module()
-    root.weights = graph.variables
+    root.weights = graph.own_variables
     signatures = _Signatures(graph, attachments)
     tf.saved_model.save(root, str(path), signatures.functions())
     refuse_unservable(path)
@@ -59,15 +58,16 @@ class _Signatures:
         self._attachments = attachments
         whole_pictures = card.scale is not None and not card.searches
         size = (None, None) if whole_pictures else card.size
-        self._core = graph.function(None, size, dtype=tf.float32)
+        self._core = graph.function(None, size, frozen=True, dtype=tf.float32)
         self._golden = read_image(attachments[GOLDEN_FILE]) if GOLDEN_FILE in attachments else None
+        self._levels = "uint8" if card.bits == 8 else "int32"  # The server's JSON has no uint16.
         self._given = len(card.inputs) - (self._golden is not None)
 
     def functions(self) -> dict[str, Any]:
         card, given = self._card, self._given
         return {
             "serving_default": _traced(self._encoded, _ENCODED_INPUTS[:given], tf.string),
-            "pixels": _traced(self._raw, card.inputs[:given], card.dtype, rank=4),
+            "pixels": _traced(self._raw, card.inputs[:given], self._levels, rank=4),
             FITTED_SIGNATURE: _traced(self._fitted, card.inputs, tf.string),
             ATTACHMENTS_SIGNATURE: _traced(self._files, ["nothing"], tf.int32),
         }
@@ -78,7 +78,7 @@ class _Signatures:
         picture = flat if self._golden is None else self._golden
         return {
             "serving_default": {name: [as_png(picture)] for name in _ENCODED_INPUTS[:given]},
-            "pixels": dict.fromkeys(card.inputs[:given], picture[None]),
+            "pixels": dict.fromkeys(card.inputs[:given], picture[None].astype(self._levels)),
             FITTED_SIGNATURE: {name: [flat.tobytes()] for name in card.inputs},
         }
 

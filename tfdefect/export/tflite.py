@@ -15,7 +15,7 @@ from tfdefect.quiet import silenced
 def converter_for(graph: InferenceGraph, function: Any) -> Any:
     """function: a `tf.function` with an input signature, for one picture at a time."""
     root = tf.Module()
-    root.weights = graph.variables
+    root.weights = [*graph.own_variables, *(weight.value for weight in graph.model.weights)]
     concrete = function.get_concrete_function()
     converter = tf.lite.TFLiteConverter.from_concrete_functions([concrete], root)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]

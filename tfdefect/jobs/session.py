@@ -56,7 +56,7 @@ class Session:
         self._golden = None
         if references and card.references == GOLDEN_FILE:
             self._golden = read_image(references)
-        engine = graph_engine(self._graph, card, describe=True)
+        engine = graph_engine(self._graph, card, learning=True, describe=True)
         self._inspector = Inspector(card, engine, self._golden)
         # Saving and leaving are Python work, like building: a slow machine is slow at both.
         self._closing_seconds = 1.5 + 0.4 * (time.monotonic() - before)

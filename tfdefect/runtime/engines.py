@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save
 
 import tfdefect.layers  # noqa: F401 (registers the layers)
 from tfdefect.card import Card
+from tfdefect.cores import needs_pairs
 from tfdefect.errors import DefectError
 from tfdefect.export.graph import InferenceGraph
 from tfdefect.files import staged, write_atomically
@@ -42,9 +43,23 @@ def save_graph(graph: InferenceGraph, run: Path) -> None:
     write_atomically(run / REVIEW_FILE, save({str(n): each.numpy() for n, each in variables}))
 
 
-def graph_engine(graph: InferenceGraph, card: Card, **options: Any) -> Engine:
-    function = graph.function(None, card.size, **options).get_concrete_function()
-    return _engine(function, tf.constant, graph)
+def graph_engine(
+    graph: InferenceGraph, card: Card, *, learning: bool = False, **options: Any
+) -> Engine:
+    """learning: it follows the network's weights as they change, which is slower."""
+    function = graph.function(None, card.size, frozen=not learning, **options)
+    engine = _engine(function.get_concrete_function(), tf.constant, graph)
+    return _in_pairs(engine) if learning and needs_pairs() else engine
+
+
+def _in_pairs(engine: Engine) -> Engine:
+    def execute(inputs: Arrays) -> Arrays:
+        if len(inputs["pixels"]) > 1:
+            return engine(inputs)
+        outputs = engine({name: rows.repeat(2, 0) for name, rows in inputs.items()})
+        return {name: rows[:1] for name, rows in outputs.items()}
+
+    return execute
 
 
 def savedmodel_engine(path: Path) -> Engine:
@@ -65,6 +80,8 @@ def _engine(
     function: Callable[..., Any], convert: Callable[[np.ndarray], tf.Tensor], owner: object
 ) -> Engine:
     """`owner` holds the variables, which the function refers to only weakly."""
+    # With 10 bits in its products, a GPU would set limits that no export on a CPU agrees with.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
 
     def execute(inputs: Arrays, _owner: object = owner) -> Arrays:
         try:

@@ -25,7 +25,7 @@ Pair = tuple[Source, Source | None]
 Engine = Callable[[Arrays], Arrays]
 
 _BATCH_PIXELS = 500_000
-_MAX_BATCH = 16
+_MIN_BATCH, _MAX_BATCH = 2, 16  # See `cores.needs_pairs`.
 _MAX_WORKERS = 4
 
 
@@ -47,7 +47,7 @@ class Inspector:
         self._engine = engine
         self._golden = golden
         self._exported = exported
-        self._batch = int(np.clip(_BATCH_PIXELS // np.prod(card.size), 1, _MAX_BATCH))
+        self._batch = int(np.clip(_BATCH_PIXELS // np.prod(card.size), _MIN_BATCH, _MAX_BATCH))
 
     @overload
     def inspect(

@@ -77,13 +77,15 @@ def support_encoder(
     """From class names to their supports' mean features, under the model's weights at the time."""
     supports, pyramid, layer = Supports(samples, card, 0), pyramid_of(model), model.layers[-1]
 
-    @tf.function(autograph=False)
-    def features(picture: tf.Tensor, box: tf.Tensor) -> tf.Tensor:
-        return layer.pooled(pyramid(tf.cast(picture, tf.float32)[None]), box[None, None])[0]
+    specs = tf.TensorSpec([None, *card.size, card.channels]), tf.TensorSpec([None, 4])
+
+    @tf.function(input_signature=specs, autograph=False)
+    def features(pictures: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+        return layer.pooled(pyramid(pictures), boxes[:, None])
 
     def encode(name: str) -> np.ndarray:
         places = supports.places[name]
-        cuts = supports.cut(places[:: -(-len(places) // _MOST_SUPPORTS)])
-        return np.mean([features(*cut) for cut in zip(*cuts, strict=True)], 0)
+        pictures, boxes = supports.cut(places[:: -(-len(places) // _MOST_SUPPORTS)])
+        return np.mean(features(pictures.astype(np.float32), boxes), 0)
 
     return lambda names: np.stack([encode(name) for name in names])

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from tfdefect.cluster import workers
+from tfdefect.cores import needs_pairs
 from tfdefect.errors import DefectError
 from tfdefect.pipeline.batches import Examples, batches
 from tfdefect.recipe import OptimizerConfig
@@ -56,10 +57,10 @@ class Stepper:
         self._loss = loss
         self._examples = examples
         self._strategy = strategy
-        self._lanes = min(lanes, batch)
+        self._lanes = min(lanes, max(1, batch // 2))
         self._pool = ThreadPoolExecutor(self._lanes, initializer=_sum_out_of_place)
         self._parts = self._lanes * strategy.num_replicas_in_sync
-        self.batch = max(1, batch // self._parts) * self._parts
+        self.batch = max(1 + needs_pairs(), batch // self._parts) * self._parts
 
         self._variables = [variable.value for variable in model.trainable_variables]
         self._statistics: list[tf.Variable] = []
@@ -111,9 +112,15 @@ class Stepper:
         """The mean of `work` over all devices."""
         unconverted = tf.autograph.experimental.do_not_convert(lambda *given: work(*given))
         results = self._strategy.run(unconverted, arguments)
-        return tf.nest.map_structure(
-            lambda each: self._strategy.reduce("mean", each, None), results
-        )
+        return tf.nest.map_structure(self._reduced, results)
+
+    def _reduced(self, values: Any) -> tf.Tensor:
+        strategy = self._strategy
+        if not isinstance(strategy, tf.distribute.MirroredStrategy):
+            return strategy.reduce("mean", values, None)
+        # Its `reduce` would send every GPU's gradient to the host.
+        mean = strategy.extended.reduce_to("mean", values, strategy.extended.worker_devices[0])
+        return strategy.experimental_local_results(mean)[0]
 
     def _lesson(self, batch: Batch) -> _Lesson:
         return self._across(self._gradient, batch)

@@ -18,9 +18,12 @@ from tfdefect.data.formats.entries import (
     read_one_file_each,
     stated_size,
 )
+from tfdefect.data.names import means_good
 from tfdefect.data.tree import Tree
+from tfdefect.errors import DefectError
 
 _THIN = ("line", "linestrip", "point", "points")
+_IGNORED, _BACKGROUND = "__ignore__", "_background_"  # LabelMe reserves these labels.
 
 
 def find(tree: Tree) -> list[Path]:
@@ -62,7 +65,15 @@ def _parse(tree: Tree, file: Path, seen: Counter[str]) -> Entry | str:
     seen["backslashes"] += "\\" in name
     seen["thin"] += sum(shape.get("shape_type") in _THIN for shape in document["shapes"])
     size = stated_size(document.get("imageHeight"), document.get("imageWidth"))
-    return Entry(path, file, boxes=[_box(shape) for shape in document["shapes"]], size=size)
+    boxes = [_box(shape) for shape in document["shapes"]]
+    flags = [name for name, on in (document.get("flags") or {}).items() if on]
+    doubts = [name for name in (*flags, *(box.label for box in boxes)) if name != _BACKGROUND]
+    boxes = [box for box in boxes if box.label not in (_IGNORED, _BACKGROUND)]
+    if not boxes and not all(map(means_good, doubts)):  # it must not pass for a good part
+        raise DefectError(
+            f'{file}: is marked "{doubts[0]}", but has no shape of a defect. Draw one.'
+        )
+    return Entry(path, file, boxes=boxes, size=size)
 
 
 def _embedded(text: str | None, file: Path) -> Path | None:
