@@ -169,4 +169,11 @@ def test_the_graph_decodes_palettes_alpha_and_late_exif(detector, kind, mode):
         picture.putalpha(254)
     picture.save(file, kind, exif=exif, lossless=True)
     data = file.getvalue() + b"\0\0" * (kind == "BMP")
-    np.testing.assert_array_equal(decode_picture(tf.constant(data), card), read_image(data))
+    found = decode_picture(tf.constant(data), card)
+    np.testing.assert_array_equal(found, np.broadcast_to(read_image(data), found.shape))
+
+
+def test_a_savedmodels_kernels_are_constants(detector, forms):
+    """oneDNN can take hundreds of times as long for one picture if they are variables."""
+    stored = tf.train.list_variables(str(forms(detector)["savedmodel"] / "variables" / "variables"))
+    assert stored and all(len(shape) < 4 for _, shape in stored)

@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 from tfdefect.data.samples import SPLITS, Dataset
-from tfdefect.data.summary import problem_lines
 from tfdefect.runtime.loading import is_address
 
 
@@ -13,6 +12,8 @@ def note(text: str) -> None:
 
 
 def note_problems(dataset: Dataset) -> None:
+    from tfdefect.data.summary import problem_lines  # which a device's packages cannot import
+
     for line in problem_lines(dataset.problems):
         note(line)
 

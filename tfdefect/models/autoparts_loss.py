@@ -38,7 +38,7 @@ def episode_loss(
     loss, entropy, positive, negative = _search(layer, maps, supports, boxes, sought, seed, regions)
     if ways > 1:  # foreground, hardest background and hardest wrong class as 1:2:1
         found = tf.reduce_sum(tf.cast(positive, tf.int32), 1)[::ways]
-        wanted = tf.maximum(found, 1)[:, None] * np.int32([2, 1])
+        wanted = tf.maximum(found, 1)[:, None] * np.array([2, 1], np.int32)
         negative = foremost(entropy, negative, tf.reshape(wanted, [-1, 1]))
     return loss + _mean(entropy, positive | negative)
 
