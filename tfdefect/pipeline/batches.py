@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from tfdefect.cores import usable_cores
+
 Example = dict[str, np.ndarray]
 
 
@@ -54,4 +56,6 @@ def batches(examples: Examples, size: int, start: int = 0, shards: int = 1) -> t
         return batch
 
     numbers = tf.data.Dataset.range(start, 1 << 40, shards)
-    return numbers.map(load, num_parallel_calls=tf.data.AUTOTUNE).prefetch(4)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # Its thread naps for up to a minute, and exit waits for it.
+    return numbers.map(load, num_parallel_calls=usable_cores()).prefetch(4).with_options(options)
