@@ -17,5 +17,3 @@ train:
   optimizer: {name: sgd, learning_rate: 0.004, momentum: 0.9, weight_decay: 0.0001, clip: 35}
   schedule: {name: drops, warmup: 0.0083, at: [0.9333], factor: 0.1}
   augment: {flip: true, rotate: 5, light: 0.3, crop: true}
-gpu:
-  train: {xla: true}
