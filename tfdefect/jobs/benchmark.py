@@ -77,11 +77,12 @@ def _training(source: str | Path, settings: Mapping[str, Any], seconds: float) -
     rate = recipe.train.optimizer.learning_rate / 100
     stepper(rate)
     first_step = time.perf_counter() - started
-    steps = _durations(lambda: stepper(rate), seconds)
     made = iter(batches(plan.course.examples, stepper.batch))
     height, width = next(made)["pixels"].shape[-3:-1]
     # The mean of the later half: batches come in bursts, and the first ones decode their pictures.
     waits = _durations(lambda: next(made), seconds / 2)
+    # Last, so that the pipeline is at rest by the exit: a thread still at work would abort it.
+    steps = _durations(lambda: stepper(rate), seconds)
     return {
         "format": "recipe",
         "device": device_name(),
